@@ -10,7 +10,8 @@ Activation = Literal[
     "relu", "leaky_relu", "relu6", "hard_tanh", "hard_sigmoid", "sparse_sigmoid", "hard_silu", "sparse_plus",
     "hard_shrink", "soft_shrink",
 ]  # fmt: skip
-Initializer = Literal["glorot_normal", "glorot_uniform", "random_uniform"]
+N3fitInitializer = Literal["glorot_normal", "glorot_uniform", "random_uniform"]
+Initializer = Literal[N3fitInitializer, "spread"]
 Input = Literal["x_logx", "x", "ecdf", "n3fit_scaling"]
 Optimizer = Literal["Adam", "Nadam", "Amsgrad", "Adamax", "RMSprop", "Adadelta", "Adagrad", "SGD"]
 Prefactor = Literal["full", "smallx", "none"]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nbfit.arrays import BLOCK, Floats, Ints
+from nbfit.likelihood.accuracy import Probes
 from nbfit.likelihood.design import Affine, Design, Operands, contracted
-from nbfit.likelihood.exact_values import combine, compute_operands, symmetric_form, unwhiten, whiten
+from nbfit.likelihood.exact_values import symmetric_form, unwhiten, whiten
 from nbfit.likelihood.expansion import Expansion
 from nbfit.likelihood.subspaces import (
     QUANTILE,
@@ -121,15 +122,12 @@ class Compiler:
         coordinates, axes, _ = form_coordinates(curvature * weights[:, None], self._spread)
         values, slopes = expansion.operands[numbers], expansion.slopes[numbers].T
         linear = Affine(slopes, values - expansion.centre @ slopes)
-        operands = compute_operands(observables, self._samples.late)
-        exact = combine(observables, operands)
+        probes = Probes(problem, self._samples.late)
         for count in range(BLOCK, axes.shape[1] + BLOCK, BLOCK):
             forms = axes[:, :count].T @ curvature @ axes[:, :count]
-            compressed = Operands(numbers, linear, self._centred(coordinates[:, :count]), forms)
-            operands[:, numbers] = compressed(self._samples.late)
-            errors = (combine(observables, operands) - exact)[:, : len(problem.central)]
-            if typical_length(whiten(problem, (errors * (pulls > 0)).T)) <= OPERANDS_SHARE * tolerance:
-                return replace(design, operands=compressed)
+            coarse = replace(design, operands=Operands(numbers, linear, self._centred(coordinates[:, :count]), forms))
+            if typical_length(whiten(problem, probes.at_kept(coarse).T)) <= OPERANDS_SHARE * tolerance:
+                return coarse
         return design
 
     def _centred(self, matrix: Floats) -> Affine:
@@ -145,18 +143,6 @@ class Compiler:
                 for column in np.flatnonzero(block.points == point):
                     missed[block.points] -= np.outer(block.whitening[:, column], self._missed[:, point])
         return np.sort(order[:count])
-
-
-def whitened_errors(problem: Problem, design: Design, pdfs: Floats) -> Floats:
-    """(n,) by how much a design misses the exact predictions at (n, size) PDF vectors."""
-    observables, n_data = problem.observables, len(problem.central)
-    operands = compute_operands(observables, pdfs)
-    exact = combine(observables, operands)[:, :n_data]
-    if design.operands:
-        operands[:, design.operands.numbers] = design.operands(pdfs)
-    compiled = design.residuals(pdfs) + problem.central
-    compiled[:, design.kept] = combine(observables, operands)[:, design.kept]
-    return np.asarray(np.linalg.norm(whiten(problem, (compiled - exact).T), axis=0))
 
 
 def _prompt(forms: Floats, steps: Floats) -> tuple[int, int] | None:

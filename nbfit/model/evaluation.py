@@ -12,6 +12,7 @@ from nbfit.model.bases import FUNCTIONS
 from nbfit.model.input_map import X_MIN, InputMap
 from nbfit.model.parameters import Weights, draw_weights, plan_layout
 from nbfit.model.quadrature import Quadrature, converged_rule
+from nbfit.model.spreading import spread
 from nbfit.settings import ModelSettings
 
 # Without a prefactor, first weights are drawn again while a norm exceeds this times the median norm.
@@ -35,7 +36,7 @@ class PdfEvaluator:
         if not np.all((x >= X_MIN * (1 - 1e-12)) & (x <= 1)):
             raise InputError(f"the model covers {X_MIN:g} <= x <= 1, not {x.min():g} <= x <= {x.max():g}")
         rule = rule or converged_rule(x, input_map)
-        self._settings, self._layout = settings, plan_layout(settings)
+        self._settings, self._input_map, self._layout = settings, input_map, plan_layout(settings)
         self._model = assemble_model(settings, rule, len(x), len(FUNCTIONS), np.float64)
         self._state = allocate_state(settings, self._model, input_map(rule.points), slots=1)
         self._scratch = allocate_scratch(settings, self._model)
@@ -54,6 +55,8 @@ class PdfEvaluator:
         generator = np.random.default_rng(seed)
         for _ in range(MOST_DRAWS):
             weights = draw_weights(self._settings, generator)
+            if self._settings.initializer == "spread":
+                spread(self._settings, self._input_map, weights, generator)
             if self._settings.prefactor != "none":
                 break
             norms = np.abs(self(weights).norms[self._model.rules["imposed"] == 1])

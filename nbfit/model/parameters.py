@@ -123,7 +123,7 @@ def draw_weights(settings: ModelSettings, generator: np.random.Generator) -> Wei
 
 def _draw_kernel(initializer: Initializer, shape: tuple[int, int], generator: np.random.Generator) -> Floats:
     variance = 2 / sum(shape)
-    if initializer == "glorot_normal":
+    if initializer in ("glorot_normal", "spread"):
         return np.asarray(
             ndtri(generator.uniform(ndtr(-2), ndtr(2), shape)) * np.sqrt(variance) / TRUNCATED_STD
         )

@@ -65,6 +65,11 @@ def x_of_stretched(y: Floats, stretch: float = STRETCH) -> Floats:
     return np.asarray(lambertw(stretch * np.exp(y + stretch)).real / stretch)
 
 
+def evenly_stretched(count: int) -> Floats:
+    """Points from X_MIN to 1, spaced as an FK grid's are."""
+    return x_of_stretched(np.linspace(_stretched(np.array(X_MIN)), 0, count))
+
+
 def _stretched(x: Floats) -> Floats:
     return np.asarray(np.log(x) - STRETCH * (1 - x))
 

@@ -24,7 +24,7 @@ from nbfit.runcard.fields import (
 from nbfit.runcard.messages import explain
 from nbfit.runcard.parsing import parse
 from nbfit.runcard.spelling import suggest
-from nbfit.settings import Initializer, Optimizer
+from nbfit.settings import Initializer, N3fitInitializer, Optimizer
 
 SCAN_SECTIONS = ("hyperscan_config", "kfold")
 
@@ -98,7 +98,7 @@ class ArchitectureSpace(_Checked):
     activations: Names = ()
     initializers: Annotated[
         tuple[Initializer, ...],
-        BeforeValidator(lambda names: typing.get_args(Initializer) if names == "ALL" else names or ()),
+        BeforeValidator(lambda names: typing.get_args(N3fitInitializer) if names == "ALL" else names or ()),
     ] = ()
     layer_types: Names = ()
     max_drop: Fraction | None = None

@@ -3,13 +3,18 @@
 import threading
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from nbfit.arrays import Floats, Ints
+from nbfit.likelihood.accuracy import Probes
 from nbfit.likelihood.design import Design, exact_design
+from nbfit.likelihood.exact_values import pdf_vectors
+from nbfit.training.certificate import LARGEST_ERROR, Assessed
 from nbfit.training.rung import FINEST_STEP, Rung, assemble_rung
 from nbfit.training.setting import Setting
 
 # The rung below the exact one needs no pilots, so it suits a replica that is far from all of them.
-TANGENTS_CYCLE = 16
+TANGENTS_CYCLE = 32
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,20 @@ class Ladder:
             if level not in self._rungs:
                 self._rungs[level] = self._assemble(level)
             return self._rungs[level]
+
+    def next_level(self, level: int, assessed: Assessed) -> int | None:
+        """Where a replica that ended on this level starts again, or None if it is done."""
+        replica, problem = assessed.replica, self.setting.problem
+        if assessed.certified or level == self.exact_level:
+            return None
+        if level == self.tables_level:
+            # Without an acceptable step on the whole tables it is vetoed, and its last weights serve nothing.
+            return None if replica.best_epoch[0] < 0 and not replica.diverged[0] else level + 1
+        with np.errstate(all="ignore"):  # diverged replicas are full of NaN
+            end = Probes(problem, pdf_vectors(problem.observables, replica.on_tables))
+            higher = range(level + 1, self.tables_level)
+            holding = (one for one in higher if end.errors(self.recipe(one).design)[0] <= LARGEST_ERROR)
+            return next(holding, self.tables_level)
 
     def _assemble(self, level: int) -> Rung:
         if level > self.tables_level:

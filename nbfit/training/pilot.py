@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from nbfit.kernels.epochs import TRAINING_LOSS
-from nbfit.likelihood.compiler import Compiler, Samples, whitened_errors
+from nbfit.likelihood.accuracy import Probes
+from nbfit.likelihood.compiler import Compiler, Samples
 from nbfit.likelihood.design import exact_design
 from nbfit.model.evaluation import PdfEvaluator
 from nbfit.model.parameters import Weights, plan_layout
@@ -65,7 +66,7 @@ def _rough_rung(setting: Setting, threads: int) -> Rung | None:
         scouts = leg(rung, {scout.replica: scout.weights for scout in scouts}, LEG_EPOCHS)
         if (
             not scouts
-            or np.median(whitened_errors(problem, design, pilot_samples(scouts).late)) < ROUGH_ERROR
+            or np.median(Probes(problem, pilot_samples(scouts).late).errors(design)) < ROUGH_ERROR
         ):
             break
     return rung

@@ -5,7 +5,8 @@ from itertools import compress
 import numpy as np
 
 from nbfit.arrays import BLOCK, Floats, Ints, padded
-from nbfit.likelihood.compiler import Compiler, Samples, whitened_errors
+from nbfit.likelihood.accuracy import Probes
+from nbfit.likelihood.compiler import Compiler, Samples
 from nbfit.likelihood.design import Design
 from nbfit.likelihood.exact_values import pdf_vectors, predict, whiten
 from nbfit.likelihood.subspaces import typical_length
@@ -42,16 +43,15 @@ def choose_recipes(setting: Setting, pilots: list[Trained]) -> tuple[Recipe, ...
     typical, fitting = (
         list(compress(pilots, chi2 <= max(most * good, np.median(chi2)))) for most in (STUCK, LOST)
     )
-    quadratures = _Quadratures(setting, typical)
     first, tolerance = _first_design(problem, typical)
     watched = _watched(problem, pilot_samples(typical))
-    recipes = [Recipe(first, FIRST_CYCLE, quadratures.coarsest(QUADRATURE_ERROR), watched)]
+    recipes = [Recipe(first, FIRST_CYCLE, _Quadratures(setting, typical).coarsest(QUADRATURE_ERROR), watched)]
     compiler = Compiler(
         problem, pilot_samples(fitting), tolerance * REPAIRS[0][0], tolerance * REPAIRS[-1][0]
     )
     for share, cycle in REPAIRS:
         design = compiler.with_operands(compiler.design(share * tolerance), share * tolerance)
-        recipes.append(Recipe(design, cycle, quadratures.coarsest(share * QUADRATURE_ERROR)))
+        recipes.append(Recipe(design, cycle, FINEST_STEP))
     return tuple(recipes)
 
 
@@ -64,7 +64,7 @@ def _late_chi2(problem: Problem, pilots: list[Trained]) -> Floats:
 
 def _first_design(problem: Problem, pilots: list[Trained]) -> tuple[Design, float]:
     """The coarsest design made from some pilots that suits the others, and its tolerance."""
-    held_out = pilot_samples(pilots[::HELD_OUT_EVERY]).late
+    held_out = Probes(problem, pilot_samples(pilots[::HELD_OUT_EVERY]).late)
     # However few they are, one of them alone does not decide.
     quantile = max(0.5, min(QUANTILE, 1 - 1.1 / len(pilots[::HELD_OUT_EVERY])))
     others = [pilot for i, pilot in enumerate(pilots) if i % HELD_OUT_EVERY]
@@ -74,7 +74,7 @@ def _first_design(problem: Problem, pilots: list[Trained]) -> tuple[Design, floa
         size = len(design.features.offset) + len(design.coordinates.offset) + len(design.kept)
         if size < CHEAP_SIZE and tolerance > CHEAP_TOLERANCE:
             continue
-        if np.quantile(whitened_errors(problem, design, held_out), quantile) <= TARGET_ERROR:
+        if np.quantile(held_out.errors(design), quantile) <= TARGET_ERROR:
             break
     return compiler.with_operands(design, tolerance), tolerance
 
@@ -96,7 +96,8 @@ class _Quadratures:
     def __init__(self, setting: Setting, pilots: list[Trained]) -> None:
         self._setting, self._x = setting, setting.problem.observables.x
         self._pilots = [(setting.settings.of_replica(one.replica).model, one.weights) for one in pilots[:24]]
-        self._maps = {model: build_input_map(model, setting.problem) for model in dict(self._pilots)}
+        self._inputs = {model: (model.input, model.input_knots) for model, _ in self._pilots}
+        self._maps = {key: build_input_map(model, setting.problem) for model, key in self._inputs.items()}
         self._converged = self._whitened(FINEST_STEP)
         gaps = np.arange(len(self._x) - 1)
         plain, *halved = (self._norms(halving_steps(self._x, some)) for some in (gaps[:0], *gaps[:, None]))
@@ -111,9 +112,10 @@ class _Quadratures:
         return np.full(len(self._order), FINEST_STEP)
 
     def _evaluate(self, step: float | Floats) -> list[Evaluation]:
+        rules = {key: interpolating_rule(self._x, input_map, step) for key, input_map in self._maps.items()}
         evaluators = {
-            model: PdfEvaluator(model, input_map, self._x, interpolating_rule(self._x, input_map, step))
-            for model, input_map in self._maps.items()
+            model: PdfEvaluator(model, self._maps[key], self._x, rules[key])
+            for model, key in self._inputs.items()
         }
         return [evaluators[model](weights) for model, weights in self._pilots]
 

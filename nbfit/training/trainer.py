@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -87,6 +87,7 @@ class _Group(Generic[Job]):
         self._assess = Assessor(self._setting)
         self._batches: dict[int, AnyBatch] = {}
         self._queues: list[deque[tuple[int, Split]]] = [deque() for _ in range(ladder.exact_level + 1)]
+        self._restarts: Counter[Split] = Counter()
         self.jobs: dict[Split, Job] = {}
         self.finished: list[tuple[Trained, int]] = []  # with the level of its rung
 
@@ -126,12 +127,14 @@ class _Group(Generic[Job]):
         if not self.finished:
             return []
         finished, self.finished, passed = self.finished, [], []
-        assessments = self._assess(*zip(*finished, strict=True))
-        for (trained, level), assessed in zip(finished, assessments, strict=True):
-            if assessed.certified or level == self._ladder.exact_level:
+        replicas = [trained for trained, _ in finished]
+        restarts = [self._restarts.pop(trained.split, 0) for trained in replicas]
+        for (trained, level), assessed in zip(finished, self._assess(replicas, restarts), strict=True):
+            if (higher := self._ladder.next_level(level, assessed)) is None:
                 passed.append((self.jobs.pop(trained.split), assessed))
             else:
-                self._queues[level + 1].append((trained.replica, trained.split))
+                self._restarts[trained.split] = assessed.replica.restarts[0] + 1
+                self._queues[higher].append((trained.replica, trained.split))
         return passed
 
 
