@@ -53,7 +53,8 @@ class TrainingState(NamedTuple):
     history: Floats  # (slots, epochs // PERIOD, 3)
     snapshots: Floats  # (slots, n, size) the PDF at the first n rows of the history
     seeds: Ints  # (slots,) of the dropout masks
-    recent: Floats  # (slots, size) see `_keep_tangents`
+    recent: Floats  # (slots, size) see `_remember`
+    recent_weights: Floats  # (slots,) float64
 
 
 class Batch(NamedTuple):
@@ -78,8 +79,9 @@ def advance(task: Task, batch: Batch, count: int, cycles: int) -> None:
     for epoch in range(cycles * task.likelihood.cycle):
         if epoch % task.likelihood.cycle == 0 and not all_running:
             return
-        if task.likelihood.cycle > 1:
-            _keep_tangents(task, batch, count, epoch % task.likelihood.cycle)
+        phase = epoch % task.likelihood.cycle
+        if task.likelihood.cycle > 1 and phase == 0:
+            _renew_tangents(task, batch, count)
         # With dropout, the whole network is judged, and a second pass gives the gradient of the masked one.
         for masked in range(1 + (task.dropout.rate > 0)):
             if masked:
@@ -88,6 +90,8 @@ def advance(task: Task, batch: Batch, count: int, cycles: int) -> None:
             for slot in range(count):
                 if training.progress[slot]["status"] == RUNNING:
                     _assess(task, batch, slot, not masked)
+                    if not masked and task.likelihood.cycle > 1 and phase >= task.likelihood.cycle // 2:
+                        _remember(batch, slot)
         compute_pdf_gradient(task.likelihood, batch.likelihood, count)
         # Stepping a replica and evaluating it again back to back loads its network into cache only once.
         for slot in range(count):
@@ -105,22 +109,28 @@ def advance(task: Task, batch: Batch, count: int, cycles: int) -> None:
 
 
 @inlined
-def _keep_tangents(task: Task, batch: Batch, count: int, phase: int) -> None:
-    """Start each cycle by contracting the forms at the mean PDF of the last half cycle.
+def _renew_tangents(task: Task, batch: Batch, count: int) -> None:
+    """Contract the forms at the mean PDF of the last half cycle."""
+    training = batch.training
+    for slot in range(count):
+        if training.progress[slot]["epoch"] == 0:
+            copy(batch.pdf.pdf[slot], training.recent[slot])
+        training.recent_weights[slot] = 0
+    compute_values(task.likelihood, training.recent, batch.likelihood, count, True)
+
+
+@inlined
+def _remember(batch: Batch, slot: int) -> None:
+    """Add this epoch's PDF to the mean, with less weight the larger its loss.
 
     Training oscillates in bursts, and tangents from the peak of one would mislead the quiet steps after it.
     """
-    pdf, recent, cycle = batch.pdf.pdf, batch.training.recent, task.likelihood.cycle
-    if phase == 0:
-        for slot in range(count):
-            if batch.training.progress[slot]["epoch"] == 0:
-                copy(pdf[slot], recent[slot])
-        compute_values(task.likelihood, recent, batch.likelihood, count, True)
-        for slot in range(count):
-            clear(recent[slot], 0, recent.shape[1])
-    if phase >= cycle // 2:
-        for slot in range(count):
-            add_scaled(1 / (cycle - cycle // 2), pdf[slot], recent[slot], 0, recent.shape[1])
+    training, pdf = batch.training, batch.pdf.pdf[slot]
+    weight, recent = (1 + abs(training.progress[slot]["training_loss"])) ** -2, training.recent[slot]
+    training.recent_weights[slot] += weight
+    share = weight / training.recent_weights[slot]
+    add_scaled(-share, recent, recent, 0, len(recent))
+    add_scaled(share, pdf, recent, 0, len(recent))
 
 
 @inlined

@@ -23,8 +23,8 @@ from nbfit.problem.definition import Problem
 DRAWS = 384  # random PDFs that show which combinations of data the second-order term moves
 # The other approximations' tolerances over that of the features, set by what each saves in an epoch.
 FORMS_SHARE, COORDINATES_SHARE, EXPANSION_SHARE, OPERANDS_SHARE = 1.3, 1.5, 0.5, 0.8
-# Training oscillates in bursts, so tangents are judged by their rare errors, against what can be certified.
-TANGENTS_QUANTILE, TANGENTS_ERROR = 0.97, 0.1
+# Tangents are taken at quiet steps, where the best ones lie, so moves into or out of a burst do not count.
+TANGENTS_QUANTILE, TANGENTS_ERROR = 0.75, 0.035
 WIDENING = 2.0  # see `_spread`; replicas have longer tails than a few pilots show
 
 
@@ -125,7 +125,9 @@ class Compiler:
         probes = Probes(problem, self._samples.late)
         for count in range(BLOCK, axes.shape[1] + BLOCK, BLOCK):
             forms = axes[:, :count].T @ curvature @ axes[:, :count]
-            coarse = replace(design, operands=Operands(numbers, linear, self._centred(coordinates[:, :count]), forms))
+            coarse = replace(
+                design, operands=Operands(numbers, linear, self._centred(coordinates[:, :count]), forms)
+            )
             if typical_length(whiten(problem, probes.at_kept(coarse).T)) <= OPERANDS_SHARE * tolerance:
                 return coarse
         return design

@@ -19,18 +19,21 @@ POINTS = 32  # whole vectors
 SIZE = 0.5  # root mean square of a hidden layer before its activation; at 1, many more replicas stall
 
 
-def spread(settings: ModelSettings, input_map: InputMap, weights: Weights, generator: np.random.Generator) -> None:
+def spread(
+    settings: ModelSettings, input_map: InputMap, weights: Weights, generator: np.random.Generator
+) -> None:
     """Adjust drawn weights in place."""
     depth, activations = len(settings.widths), plan_layout(settings).layers[:, ACTIVATION]
     inputs = np.linspace(-1, 1, POINTS)[None] if input_map.is_scaling else input_map(evenly_stretched(POINTS))
-    rises = []  # of each perceptron's last hidden nodes, from x = 1 to X_MIN
+    shapes = []  # each perceptron's last hidden nodes, less their values at x = 1
     for first in range(0, len(weights.layers), depth):
         nodes = inputs
         for i in range(first, first + depth - 1):
             nodes = _activated(activations[i], _centre_and_scale(weights.layers[i], nodes, generator))
-        rises.append(nodes[:, 0] - nodes[:, -1])
-    if settings.prefactor == "none":
-        _make_integrable(settings, weights.layers[depth - 1 :: depth], rises)
+        shapes.append(nodes - nodes[:, -1:])
+    # A network that offers one shape cannot vanish at both ends.
+    if settings.prefactor == "none" and all(np.linalg.matrix_rank(own, rtol=1e-9) > 1 for own in shapes):
+        _make_integrable(settings, weights.layers[depth - 1 :: depth], [own[:, 0] for own in shapes])
 
 
 def _centre_and_scale(layer: Floats, nodes: Floats, generator: np.random.Generator) -> Floats:
@@ -52,7 +55,10 @@ def _activated(activation: int, sums: Floats) -> Floats:
 
 
 def _make_integrable(settings: ModelSettings, last_layers: tuple[Floats, ...], rises: list[Floats]) -> None:
-    """Move the last weights so that the functions which must vanish at small x start out so."""
+    """Move the last weights so that the functions which must vanish at small x start out so.
+
+    `rises` holds, for each of the last layers, how much its inputs grow from x = 1 to the smallest x.
+    """
     rotation = BASES[settings.basis].rotation([output.name for output in settings.outputs])
     integrable = rotation[[V, V3, V8, T3, T8]]
     outputs = np.concatenate([rise @ layer[:-1] for layer, rise in zip(last_layers, rises, strict=True)])

@@ -88,6 +88,7 @@ class ReplicaBatch:
                 snapshots=aligned_zeros((slots, periods * snapshots, size), dtype),
                 seeds=np.zeros(slots, np.int64),
                 recent=aligned_zeros((slots, size), dtype),
+                recent_weights=np.zeros(slots),
             ),
             likelihood_assembly.allocate_state(kernel, size, slots),
             allocate_scratch(settings.model, model),

@@ -62,8 +62,7 @@ class Ladder:
         if assessed.certified or level == self.exact_level:
             return None
         if level == self.tables_level:
-            # Without an acceptable step on the whole tables it is vetoed, and its last weights serve nothing.
-            return None if replica.best_epoch[0] < 0 and not replica.diverged[0] else level + 1
+            return self.exact_level
         with np.errstate(all="ignore"):  # diverged replicas are full of NaN
             end = Probes(problem, pdf_vectors(problem.observables, replica.on_tables))
             higher = range(level + 1, self.tables_level)

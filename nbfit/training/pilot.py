@@ -64,10 +64,7 @@ def _rough_rung(setting: Setting, threads: int) -> Rung | None:
         design = compiler.with_operands(compiler.design(TOLERANCE), TOLERANCE)
         rung = assemble_rung(setting, design, CYCLE, STEP)
         scouts = leg(rung, {scout.replica: scout.weights for scout in scouts}, LEG_EPOCHS)
-        if (
-            not scouts
-            or np.median(Probes(problem, pilot_samples(scouts).late).errors(design)) < ROUGH_ERROR
-        ):
+        if not scouts or np.median(Probes(problem, pilot_samples(scouts).late).errors(design)) < ROUGH_ERROR:
             break
     return rung
 

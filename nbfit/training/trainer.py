@@ -37,6 +37,9 @@ class Work(Generic[Job, Result]):
     # A job's own model and training: see `Setting.varied`. It must be cheap, and also work on the root, which
     # deals jobs with equal settings together. Without it, a job takes `of_replica` of the ladder's settings.
     settings: Callable[[Job], FitSettings] | None = None
+    # If set, replicas without an acceptable step are only counted. One that finds none on the whole tables is
+    # then not trained again on the exact rung, which would take a hundred times as long as its neighbours.
+    discards_failures: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ class _Group(Generic[Job]):
         if len(batch):
             self.finished += [(trained, level) for trained in batch.advance(self._pace.epochs[level])]
 
-    def certify(self) -> list[tuple[Job, Assessed]]:
+    def certify(self, discards_failures: bool) -> list[tuple[Job, Assessed]]:
         """Take out the finished jobs that pass, and send the others up the ladder."""
         if not self.finished:
             return []
@@ -130,7 +133,9 @@ class _Group(Generic[Job]):
         replicas = [trained for trained, _ in finished]
         restarts = [self._restarts.pop(trained.split, 0) for trained in replicas]
         for (trained, level), assessed in zip(finished, self._assess(replicas, restarts), strict=True):
-            if (higher := self._ladder.next_level(level, assessed)) is None:
+            fails = level == self._ladder.tables_level and trained.best_epoch < 0 and not trained.diverged
+            higher = None if fails and discards_failures else self._ladder.next_level(level, assessed)
+            if higher is None:
                 passed.append((self.jobs.pop(trained.split), assessed))
             else:
                 self._restarts[trained.split] = assessed.replica.restarts[0] + 1
@@ -162,7 +167,8 @@ class _Worker(Generic[Job, Result]):
             idle = finished == sum(len(group.jobs) for group in groups)
             overdue = time.monotonic() > self._last_report + LONGEST_WAIT
             if idle or overdue or finished >= ASSESSED_AT_ONCE:
-                self._report([self._work.finish(*one) for group in groups for one in group.certify()])
+                passed = [one for group in groups for one in group.certify(self._work.discards_failures)]
+                self._report([self._work.finish(*one) for one in passed])
 
     def _take_jobs(self) -> None:
         slots = self._pace.slots[0]

@@ -80,7 +80,8 @@ def seconds_of(arguments, place):
     "command",
     [("fit", "-n", MEMBERS), pytest.param(("closure", "--fits", 4, "-n", MEMBERS // 4), marks=thorough_only)],
 )
-def test_no_kill_loses_a_replica_or_changes_the_result(card, undisturbed, tmp_path, command):
+@pytest.mark.usefixtures("undisturbed")  # which fills the caches, so that the timed run is like the others
+def test_no_kill_loses_a_replica_or_changes_the_result(card, tmp_path, command):
     arguments, generator, kills = (command[0], card, *command[1:]), random.Random(0), 0
     whole = seconds_of(arguments, tmp_path / "undisturbed")
     expected = contents(tmp_path / "undisturbed" / "toy")

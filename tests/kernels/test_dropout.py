@@ -45,16 +45,15 @@ def test_masked_networks_are_trained_and_whole_ones_judged(toy_setting, activati
     trainer, layout = Trainer(setting, rung.rule, data), plan_layout(setting.settings.model)
     training, points = setting.settings.training, len(rung.rule.points)
     optimizer = reference.WeightsOptimizer("Nadam", 1e-3, training.clipnorm, -np.inf, np.inf)
-    pdfs = []
+    path = []
     for epoch in range(100):
-        pdf = trainer.assess(weights).pdf
-        anchor = anchor_of(pdfs or [pdf], cycle)
-        pdfs.append(pdf)
+        anchor = anchor_of(path or [trainer.assess(weights)], cycle)
+        path.append(trainer.assess(weights, epoch, anchor))
         factors = mask(0.2, data.network_seed, epoch, 9, -(-points // 16) * 16)[:, :points]
         trainer.model.masks = {1: np.column_stack([factors, np.ones(9)])}
         weights = optimizer.step(weights, trainer.assess(weights, epoch, anchor).gradient)
         trainer.model.masks = None
-    trained, whole = train(setting, rung, [1])[1], trainer.assess(weights, 100, anchor_of(pdfs, cycle))
+    trained, whole = train(setting, rung, [1])[1], trainer.assess(weights, 100, anchor_of(path, cycle))
     assert layout.flatten(trained.weights) == pytest.approx(layout.flatten(weights), abs=1e-7)
     assert trained.history[0] == pytest.approx(
         [whole.training_loss, whole.validation_loss, whole.validation_chi2], rel=1e-6

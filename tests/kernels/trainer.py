@@ -50,12 +50,14 @@ def inverse_covariance(problem, mask):
     return inverse
 
 
-def anchor_of(pdfs, cycle):
-    """Where the next step takes its tangents, after steps with these PDFs. None if it takes none."""
-    start = len(pdfs) - len(pdfs) % cycle
+def anchor_of(steps, cycle):
+    """Where the next step takes its tangents, after these assessments. None if it takes none."""
+    start = len(steps) - len(steps) % cycle
     if cycle == 1 or not start:
-        return pdfs[0] if cycle > 1 else None
-    return np.mean(pdfs[start - cycle + cycle // 2 : start], axis=0)
+        return steps[0].pdf if cycle > 1 else None
+    recent = steps[start - cycle + cycle // 2 : start]
+    weights = [(1 + abs(step.training_loss)) ** -2 for step in recent]
+    return np.average([step.pdf for step in recent], axis=0, weights=weights)
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,11 @@ class Trainer:
             training.epochs, training.patience, training.stopping_delta, training.threshold_chi2
         )
         now = self.assess(weights)
-        best, periods, pdfs = None, [], [now.pdf]
+        best, periods, path = None, [], [now]
         while not stopper.finished:
             weights, steps = optimizer.step(weights, now.gradient), stopper.steps + 1
-            now = self.assess(weights, steps, anchor_of(pdfs, self.cycle))
-            pdfs.append(now.pdf)
+            now = self.assess(weights, steps, anchor_of(path, self.cycle))
+            path.append(now)
             if stopper.accepts(now.validation_chi2, now.validation_loss, now.is_positive):
                 best = weights, now
             if steps % 100 == 0:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from nbfit.likelihood.accuracy import Probes
 from nbfit.likelihood.compiler import Compiler
-from nbfit.likelihood.exact_values import combine, compute_operands, predict, whiten
 from nbfit.problem.definition import RATIO
 
 TOLERANCES = (0.3, 0.03, 0.003)
@@ -15,20 +15,9 @@ def designs(flown):
     return [compiler.with_operands(compiler.design(tolerance), tolerance) for tolerance in TOLERANCES]
 
 
-def median_error(problem, design, pdfs):
-    observables, n_data = problem.observables, len(problem.central)
-    operands = compute_operands(observables, pdfs)
-    if design.operands:
-        operands[:, design.operands.numbers] = design.operands(pdfs)
-    compiled = design.residuals(pdfs) + problem.central
-    compiled[:, design.kept] = combine(observables, operands)[:, design.kept]
-    errors = compiled - predict(observables, pdfs)[:, :n_data]
-    return np.median(np.linalg.norm(whiten(problem, errors.T), axis=0))
-
-
 def test_errors_on_other_replicas_follow_the_tolerance(flown, designs):
     problem, _, others = flown
-    errors = [median_error(problem, design, others.late) for design in designs]
+    errors = [np.median(Probes(problem, others.late).errors(design)) for design in designs]
     assert errors == sorted(errors, reverse=True)
     assert np.all(np.array(errors) < 3 * np.array(TOLERANCES))
     assert errors[0] > TOLERANCES[-1]

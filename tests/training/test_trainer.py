@@ -25,14 +25,14 @@ def ladder(toy_setting, tmp_path_factory):
     return prepare_ladder(World(), toy_setting(), tmp_path_factory.mktemp("state"), 1, Progress(False))
 
 
-def trained(ladder, numbers=NUMBERS, threads=1):
+def trained(ladder, numbers=NUMBERS, threads=1, **options):
     results, progress = {}, []
 
     def hear(done, new):
         progress.append(done)
         results.update(new)
 
-    work = Work(lambda number: (number, ladder.setting.draw(number)), lambda *pair: pair)
+    work = Work(lambda number: (number, ladder.setting.draw(number)), lambda *pair: pair, **options)
     train(World(), ladder, numbers, work, threads, hear)
     assert sum(progress) == pytest.approx(len(numbers))
     return [results[number] for number in numbers]
@@ -77,7 +77,31 @@ def test_crippled_ranks_are_caught_and_repaired(ladder):
     repaired = trained(Ladder(ladder.setting, Compiled((crippled(ladder.recipe(0)), good))))
     assert all(one.replica.restarts[0] >= 1 for one in repaired)
     assert all(one.replica.likelihood_error[0] <= LARGEST_ERROR for one in repaired)
-    assert bits(repaired) == bits(trained(Ladder(ladder.setting, Compiled((good,)))))
+    # Each starts afresh: on the good rung, or on the whole tables if it ended too far away for that.
+    on_good = bits(trained(Ladder(ladder.setting, Compiled((good,)))))
+    on_tables = bits(trained(Ladder(ladder.setting, Compiled((crippled(good),)))))
+    assert all(one in others for one, *others in zip(bits(repaired), on_good, on_tables, strict=True))
+    assert set(bits(repaired)) - set(on_tables)
+
+
+def test_a_repair_skips_the_rungs_that_would_miss_it_too(ladder):
+    poor, good = crippled(ladder.recipe(0)), ladder.recipe(2)
+    skipping = trained(Ladder(ladder.setting, Compiled((poor, crippled(good), good))))
+    direct = trained(Ladder(ladder.setting, Compiled((poor, good))))
+    assert bits(skipping) == bits(direct)
+    assert [one.replica.restarts[0] for one in skipping] == [one.replica.restarts[0] for one in direct]
+
+
+def test_only_a_failure_that_is_discarded_ends_on_the_whole_tables(ladder, monkeypatch):
+    monkeypatch.setattr(certificate, "LARGEST_ERROR", 0)
+    settings = ladder.setting.settings
+    hopeless = replace(settings, training=replace(settings.training, threshold_chi2=0, epochs=200))
+    short = Ladder(ladder.setting.varied(hopeless), Compiled((crippled(ladder.recipe(0)),)))
+    (kept,), (discarded,) = (trained(short, [3], discards_failures=flag) for flag in (False, True))
+    assert (kept.replica.restarts[0], discarded.replica.restarts[0]) == (2, 1)
+    assert not kept.replica.positive[0] and not discarded.replica.positive[0]
+    (passing,) = trained(Ladder(ladder.setting, short.compiled), [3], discards_failures=True)
+    assert passing.replica.restarts[0] == 2
 
 
 def test_the_last_repairs_train_on_the_whole_tables(ladder):
@@ -108,15 +132,20 @@ def test_a_wrong_positivity_verdict_is_caught(ladder):
     blind = replace(good, watched=np.arange(first.start + 1, problem.penalties[-1].stop))
     control = trained(Ladder(ladder.setting, Compiled((blind,))))
     passed = next(one.replica for one in control if one.replica.positive[0] and not one.replica.restarts[0])
-    (caught,) = trained(Ladder(setting, Compiled((blind,))), passed.number.tolist())
-    assert caught.replica.restarts[0] >= 1
+    blinded, seen = Ladder(setting, Compiled((blind,))), []
+    next_level = blinded.next_level
+    blinded.next_level = lambda level, assessed: seen.append(assessed) or next_level(level, assessed)
+    (caught,) = trained(blinded, passed.number.tolist())
+    assert seen[0].replica.best_epoch == passed.best_epoch
+    assert seen[0].replica.likelihood_error[0] <= LARGEST_ERROR and not seen[0].certified
+    assert caught.replica.restarts[0] == len(seen) - 1 and not caught.replica.positive[0]
 
 
 def test_replicas_do_not_depend_on_threads_or_order(ladder):
     assert bits(trained(ladder, NUMBERS[::-1], threads=3))[::-1] == bits(trained(ladder))
 
 
-def test_a_replica_that_turns_nan_tries_every_rung_and_harms_no_other(ladder, monkeypatch):
+def test_a_replica_that_turns_nan_tries_the_exact_path_and_harms_no_other(ladder, monkeypatch):
     healthy, draw, seed = trained(ladder), PdfEvaluator.first_weights, ladder.setting.draw(2).network_seed
 
     def poisoned(self, given):
@@ -127,5 +156,5 @@ def test_a_replica_that_turns_nan_tries_every_rung_and_harms_no_other(ladder, mo
     monkeypatch.setattr(PdfEvaluator, "first_weights", poisoned)
     first, broken, *others = trained(ladder)
     assert broken.replica.diverged[0] and not broken.replica.positive[0]
-    assert broken.replica.restarts[0] == ladder.exact_level
+    assert broken.replica.restarts[0] == 2  # on the whole tables, with tangents and without
     assert bits([first, *others]) == bits([healthy[0], *healthy[2:]])

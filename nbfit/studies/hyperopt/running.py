@@ -164,7 +164,12 @@ class _Search:
         setting = ladder.setting
         settings = {name: fit_settings(card, setting.problem) for name, card in cards.items()}
         label = f"Trials {trials[0].number} to {trials[-1].number}, fold {k + 1}"
-        work = Work(lambda job: (job[1], setting.draw(job[1])), study.keep, lambda job: settings[job[0]])
+        work = Work(
+            lambda job: (job[1], setting.draw(job[1])),
+            study.keep,
+            lambda job: settings[job[0]],
+            discards_failures=True,
+        )
         study.launch.train(label, ladder, jobs, work)
 
     def _judge(self, trials: Sequence[Trial], k: int) -> dict[int, Trial]:
