@@ -75,18 +75,22 @@ def _hadronic_tables(
 
 def _split_forms(plan: ValuePlan, design: Design) -> tuple[list[Floats], list[Floats], Floats]:
     """The forms in z to contract every epoch, the slow remainder, and the mixing matrix for both."""
-    forms, n_own = list(plan.reduced_forms), len(design.forms)
-    if design.prompt is None:
-        return forms, [], plan.mixing
-    count, size = design.prompt
-    prompt, slow = [*design.forms[:count, :size, :size], *forms[n_own:]], design.forms.copy()
-    slow[:count, :size, :size] = 0
+    n_own, stand_ins = len(design.forms), design.operands
+    prompt, slow = dict[int, Floats](), dict[int, Floats]()
+    for row, form in enumerate(plan.reduced_forms):
+        # The stand-ins' forms are in the trailing coordinates.
+        part, first = (stand_ins, n_own) if stand_ins and row >= n_own else (design, 0)
+        if part.prompt is None:
+            prompt[row] = form
+            continue
+        (count, size), start = part.prompt, len(form) - part.forms.shape[1]
+        slow[row] = form.copy()
+        if row - first < count:
+            prompt[row] = form[: start + size, : start + size]
+            slow[row][: start + size, : start + size] = 0
     padding = np.zeros((padded(len(prompt)) - len(prompt), plan.mixing.shape[1]))
-    return (
-        prompt,
-        list(slow),
-        np.vstack([plan.mixing[:count], plan.mixing[n_own:], padding, plan.mixing[:n_own]]),
-    )
+    mixing = np.vstack([plan.mixing[list(prompt)], padding, plan.mixing[list(slow)]])
+    return list(prompt.values()), list(slow.values()), mixing
 
 
 def pack_forms(matrices: Iterable[Floats], dtype: DTypeLike) -> Forms:

@@ -1,13 +1,14 @@
 """Compressing the likelihood to the directions in which replicas differ. docs/method.md has the formulas."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbfit.arrays import BLOCK, Floats, Ints
 from nbfit.likelihood.accuracy import Probes
-from nbfit.likelihood.design import Affine, Design, Operands, contracted
+from nbfit.likelihood.design import Affine, Corner, Design, Operands, contracted
 from nbfit.likelihood.exact_values import symmetric_form, unwhiten, whiten
 from nbfit.likelihood.expansion import Expansion
 from nbfit.likelihood.subspaces import (
@@ -23,8 +24,8 @@ from nbfit.problem.definition import Problem
 DRAWS = 384  # random PDFs that show which combinations of data the second-order term moves
 # The other approximations' tolerances over that of the features, set by what each saves in an epoch.
 FORMS_SHARE, COORDINATES_SHARE, EXPANSION_SHARE, OPERANDS_SHARE = 1.3, 1.5, 0.5, 0.8
-# Tangents are taken at quiet steps, where the best ones lie, so moves into or out of a burst do not count.
-TANGENTS_QUANTILE, TANGENTS_ERROR = 0.75, 0.035
+TANGENTS_QUANTILE, TANGENTS_ERROR = 0.75, 0.03  # over the pilots' steps, unless the tolerance is larger
+CHEAP_CORNER = 16 * 32**2  # values of the forms that cost too little to be left to tangents
 WIDENING = 2.0  # see `_spread`; replicas have longer tails than a few pilots show
 
 
@@ -34,7 +35,7 @@ class Samples:
 
     late: Floats  # as finished replicas look
     early: Floats  # on the way there
-    steps: Floats  # changes over a hundred epochs, late in training
+    steps: Floats  # changes over a hundred epochs, between quiet steps late in training
 
 
 class Compiler:
@@ -105,7 +106,9 @@ class Compiler:
             basis=unwhiten(problem, directions) * expanded[:, None],
             residual=(expansion.values - problem.central) * expanded,
             kept=kept,
-            prompt=_prompt(forms, self._samples.steps @ coordinates),
+            prompt=_prompt(
+                forms, self._samples.steps @ coordinates, range(0, n_forms + 1, BLOCK // 2), tolerance
+            ),
         )
 
     def with_operands(self, design: Design, tolerance: float) -> Design:
@@ -125,11 +128,12 @@ class Compiler:
         probes = Probes(problem, self._samples.late)
         for count in range(BLOCK, axes.shape[1] + BLOCK, BLOCK):
             forms = axes[:, :count].T @ curvature @ axes[:, :count]
-            coarse = replace(
-                design, operands=Operands(numbers, linear, self._centred(coordinates[:, :count]), forms)
-            )
-            if typical_length(whiten(problem, probes.at_kept(coarse).T)) <= OPERANDS_SHARE * tolerance:
-                return coarse
+            compressed = Operands(numbers, linear, self._centred(coordinates[:, :count]), forms)
+            errors = probes.at_kept(replace(design, operands=compressed))
+            if typical_length(whiten(problem, errors.T)) <= OPERANDS_SHARE * tolerance:
+                steps = self._samples.steps @ compressed.coordinates.matrix
+                prompt = _prompt(forms * weights[:, None], steps, [len(forms)], tolerance)
+                return replace(design, operands=replace(compressed, prompt=prompt))
         return design
 
     def _centred(self, matrix: Floats) -> Affine:
@@ -147,16 +151,18 @@ class Compiler:
         return np.sort(order[:count])
 
 
-def _prompt(forms: Floats, steps: Floats) -> tuple[int, int] | None:
+def _prompt(forms: Floats, steps: Floats, counts: Iterable[int], tolerance: float) -> Corner:
     """The smallest corner of the forms without which their tangents hold over (n, k) steps in z."""
-    missed, (n_forms, n_coordinates, _) = contracted(forms, steps), forms.shape
-    corners = itertools.product(range(0, n_forms + 1, BLOCK // 2), range(0, n_coordinates + 1, BLOCK))
-    for count, size in sorted(corners, key=lambda corner: corner[0] * corner[1] ** 2):
-        if count * size**2 > forms.size / 2:
+    missed = contracted(forms, steps)
+    corners = itertools.product(counts, range(0, forms.shape[1] + 1, BLOCK))
+    for values, count, size in sorted((count * size**2, count, size) for count, size in corners):
+        if values > forms.size / 2:
             break
+        if values < CHEAP_CORNER:
+            continue
         rest = missed.copy()
         rest[:, :count] -= contracted(forms[:count, :size, :size], steps[:, :size])
-        if np.quantile(np.linalg.norm(rest, axis=1), TANGENTS_QUANTILE) <= TANGENTS_ERROR:
+        if np.quantile(np.linalg.norm(rest, axis=1), TANGENTS_QUANTILE) <= max(TANGENTS_ERROR, tolerance):
             return count, size
     return None
 

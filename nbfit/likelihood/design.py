@@ -10,6 +10,9 @@ from nbfit.problem.definition import Problem
 
 ROUNDING = 1e-13  # singular values this far below the largest are zero to float64
 
+# How many forms and coordinates need contracting every epoch; the rest may follow tangents. None for all.
+Corner = tuple[int, int] | None
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -30,6 +33,7 @@ class Operands:
     linear: Affine
     coordinates: Affine
     forms: Floats  # (n, n_coordinates, n_coordinates) symmetric
+    prompt: Corner = None
 
     def __call__(self, pdfs: Floats) -> Floats:
         return np.asarray(self.linear(pdfs) + contracted(self.forms, self.coordinates(pdfs)))
@@ -50,8 +54,7 @@ class Design:
     residual: Floats  # (n_data,), likewise
     kept: Ints  # (n_kept,) data points
     operands: Operands | None = None
-    # How many forms and coordinates need contracting every epoch; the rest may follow tangents. None for all.
-    prompt: tuple[int, int] | None = None
+    prompt: Corner = None
 
     def residuals(self, pdfs: Floats) -> Floats:
         """(n, n_data) for (n, size) PDF vectors; zero at the kept points."""

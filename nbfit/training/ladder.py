@@ -13,8 +13,8 @@ from nbfit.training.certificate import LARGEST_ERROR, Assessed
 from nbfit.training.rung import FINEST_STEP, Rung, assemble_rung
 from nbfit.training.setting import Setting
 
-# The rung below the exact one needs no pilots, so it suits a replica that is far from all of them.
-TANGENTS_CYCLE = 32
+# The rungs below the exact one need no pilots, so they suit a replica that is far from all of them.
+TANGENTS_CYCLES = (32, 8)
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,14 @@ class Ladder:
     def __init__(self, setting: Setting, compiled: Compiled, shares_node: bool = False) -> None:
         self.setting, self.compiled, self._shares_node = setting, compiled, shares_node
         self.tables_level = len(compiled.recipes)  # the first that trains on the whole tables
-        self.exact_level = self.tables_level + bool(compiled.recipes)
+        self.exact_level = self.tables_level + (len(TANGENTS_CYCLES) if compiled.recipes else 0)
         self._rungs: dict[int, Rung] = {}
         self._locks = [threading.Lock() for _ in range(self.exact_level + 1)]
 
     def recipe(self, level: int) -> Recipe:
         if level < self.tables_level:
             return self.compiled.recipes[level]
-        cycle = 1 if level == self.exact_level else TANGENTS_CYCLE
-        return Recipe(exact_design(self.setting.problem), cycle, FINEST_STEP)
+        return Recipe(exact_design(self.setting.problem), self._cycle(level), FINEST_STEP)
 
     def rung(self, level: int) -> Rung:
         with self._locks[level]:
@@ -61,18 +60,21 @@ class Ladder:
         replica, problem = assessed.replica, self.setting.problem
         if assessed.certified or level == self.exact_level:
             return None
-        if level == self.tables_level:
-            return self.exact_level
+        if level >= self.tables_level:
+            return level + 1
         with np.errstate(all="ignore"):  # diverged replicas are full of NaN
             end = Probes(problem, pdf_vectors(problem.observables, replica.on_tables))
             higher = range(level + 1, self.tables_level)
             holding = (one for one in higher if end.errors(self.recipe(one).design)[0] <= LARGEST_ERROR)
             return next(holding, self.tables_level)
 
+    def _cycle(self, level: int) -> int:
+        return 1 if level == self.exact_level else TANGENTS_CYCLES[level - self.tables_level]
+
     def _assemble(self, level: int) -> Rung:
         if level > self.tables_level:
             below = self.rung(self.tables_level)
-            kernel = below.likelihood.kernel._replace(cycle=1)
+            kernel = below.likelihood.kernel._replace(cycle=self._cycle(level))
             return replace(below, likelihood=replace(below.likelihood, kernel=kernel))
         recipe, shared = self.recipe(level), self._shares_node and level == self.tables_level
         return assemble_rung(self.setting, recipe.design, recipe.cycle, recipe.step, recipe.watched, shared)

@@ -80,9 +80,11 @@ def pilot_samples(pilots: list[Trained]) -> Samples:
         count = len(pilot.snapshots)
         middle = max(count - LATE, count // 2)
         # Training has bursts of oscillation, and no best step is taken during one.
-        quietest = np.argsort(pilot.history[middle:, TRAINING_LOSS], kind="stable")[: LATE // 2 : 2]
-        ends.append(pilot.snapshots[middle + quietest])
-        steps.append(np.diff(pilot.snapshots, axis=0, prepend=0)[middle::2])
+        losses = pilot.history[middle:, TRAINING_LOSS]
+        ends.append(pilot.snapshots[middle:][np.argsort(losses, kind="stable")[: LATE // 2 : 2]])
+        calmest = np.argsort(np.maximum(losses[1:], losses[:-1]), kind="stable")[: LATE // 4]
+        # A pilot with one late snapshot stands for a move all the way there.
+        steps.append(np.diff(pilot.snapshots[middle:], axis=0)[calmest] if len(calmest) else ends[-1])
         beginnings.append(pilot.snapshots[min(2, middle) : middle + 1 : 1 + middle // 30])
     return Samples(np.vstack(ends), np.vstack(beginnings), np.vstack(steps))
 

@@ -28,7 +28,7 @@ QUANTILE, TARGET_ERROR = 0.85, 0.05  # this share of the held-out pilots' errors
 # A design of fewer values costs less than a small network, so it is refined anyway, and saves repairs.
 CHEAP_SIZE, CHEAP_TOLERANCE = 192, 0.012
 FIRST_CYCLE = 64  # epochs between contractions of the positivity tables
-REPAIRS = ((0.4, 16), (0.125, 4))  # each later rung's tolerance over the first one's, and its cycle
+REPAIRS = ((0.4, 32), (0.125, 8))  # each later rung's tolerance over the first one's, and its cycle
 QUADRATURE_ERROR = 0.035  # of the first rung
 WATCHED_SIGMAS = 8.0  # the first rung leaves out positivity points that stay further than this from zero
 

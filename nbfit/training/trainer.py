@@ -37,8 +37,9 @@ class Work(Generic[Job, Result]):
     # A job's own model and training: see `Setting.varied`. It must be cheap, and also work on the root, which
     # deals jobs with equal settings together. Without it, a job takes `of_replica` of the ladder's settings.
     settings: Callable[[Job], FitSettings] | None = None
+    first_level: Callable[[Job], int] = lambda _: 0  # of the ladder
     # If set, replicas without an acceptable step are only counted. One that finds none on the whole tables is
-    # then not trained again on the exact rung, which would take a hundred times as long as its neighbours.
+    # then not trained again: on the exact rung it would take a hundred times as long as its neighbours.
     discards_failures: bool = False
 
 
@@ -82,10 +83,10 @@ def _deal(jobs: Sequence[Job], settings: Callable[[Job], FitSettings] | None, sl
 
 
 class _Group(Generic[Job]):
-    """A worker's jobs that have the same settings, and so can share a batch on each rung."""
+    """A worker's jobs that have the same settings and first level, and so can share a batch on each rung."""
 
-    def __init__(self, ladder: Ladder, settings: FitSettings, pace: Pace) -> None:
-        self._ladder, self._pace = ladder, pace
+    def __init__(self, ladder: Ladder, settings: FitSettings, first_level: int, pace: Pace) -> None:
+        self._ladder, self._pace, self._first = ladder, pace, first_level
         self._setting = ladder.setting.varied(settings)
         self._assess = Assessor(self._setting)
         self._batches: dict[int, AnyBatch] = {}
@@ -97,10 +98,10 @@ class _Group(Generic[Job]):
     def add(self, job: Job, number: int, data: ReplicaData) -> None:
         split = Split(self._setting.metric, self._setting.problem.central, data)
         self.jobs[split] = job
-        self._queues[0].append((number, split))
+        self._queues[self._first].append((number, split))
 
     def on_first_rung(self) -> int:
-        return len(self._queues[0]) + len(self._batches.get(0, ()))
+        return len(self._queues[self._first]) + len(self._batches.get(self._first, ()))
 
     def under_way(self) -> float:
         """Jobs in training, counted by their epochs."""
@@ -112,7 +113,12 @@ class _Group(Generic[Job]):
     def advance(self, level: int, expects_more: bool) -> None:
         waiting, slots = self._queues[level], self._pace.slots[level]
         # Alone in a batch a replica costs several times as much, so repairs wait for each other.
-        if level and expects_more and len(waiting) < slots and not len(self._batches.get(level, ())):
+        if (
+            level > self._first
+            and expects_more
+            and len(waiting) < slots
+            and not len(self._batches.get(level, ()))
+        ):
             return
         if waiting and level not in self._batches:
             self._batches[level] = self._pace.open_batch(self._setting, level, slots)
@@ -133,7 +139,7 @@ class _Group(Generic[Job]):
         replicas = [trained for trained, _ in finished]
         restarts = [self._restarts.pop(trained.split, 0) for trained in replicas]
         for (trained, level), assessed in zip(finished, self._assess(replicas, restarts), strict=True):
-            fails = level == self._ladder.tables_level and trained.best_epoch < 0 and not trained.diverged
+            fails = level >= self._ladder.tables_level and trained.best_epoch < 0 and not trained.diverged
             higher = None if fails and discards_failures else self._ladder.next_level(level, assessed)
             if higher is None:
                 passed.append((self.jobs.pop(trained.split), assessed))
@@ -148,14 +154,14 @@ class _Worker(Generic[Job, Result]):
         self, ladder: Ladder, work: Work[Job, Result], feed: Feed[list[Job], _Report[Result]], pace: Pace
     ) -> None:
         self._ladder, self._work, self._feed, self._pace = ladder, work, feed, pace
-        self._groups: dict[FitSettings, _Group[Job]] = {}
+        self._groups: dict[tuple[FitSettings, int], _Group[Job]] = {}
         self._last_deal = 1  # its size
         self._done, self._reported, self._last_report = 0, 0.0, time.monotonic()
 
     def run(self) -> None:
         while not self._feed.cancelled:
             self._take_jobs()
-            self._groups = {settings: group for settings, group in self._groups.items() if group.jobs}
+            self._groups = {key: group for key, group in self._groups.items() if group.jobs}
             groups = self._groups.values()
             if not groups:
                 return
@@ -181,9 +187,10 @@ class _Worker(Generic[Job, Result]):
                 number, data = self._work.start(job)
                 own = self._work.settings
                 settings = own(job) if own else self._ladder.setting.settings.of_replica(number)
-                if settings not in self._groups:
-                    self._groups[settings] = _Group(self._ladder, settings, self._pace)
-                self._groups[settings].add(job, number, data)
+                key = settings, min(self._work.first_level(job), self._ladder.tables_level)
+                if key not in self._groups:
+                    self._groups[key] = _Group(self._ladder, *key, self._pace)
+                self._groups[key].add(job, number, data)
 
     def _report(self, results: list[Result]) -> None:
         self._done += len(results)

@@ -149,7 +149,7 @@ def test_a_whole_fit_climbs_the_ladder_as_on_the_cpu(stream, monkeypatch):
     """
     monkeypatch.setattr("nbfit.training.cuda.pace.COMPILED_EPOCHS", 3)
     monkeypatch.setattr("nbfit.training.cuda.pace.EXACT_EPOCHS", 3)
-    monkeypatch.setattr("nbfit.training.ladder.TANGENTS_CYCLE", 1)  # as on the GPU
+    monkeypatch.setattr("nbfit.training.ladder.TANGENTS_CYCLES", (1,))  # as on the GPU
     setting = tiny_setting()
     ladder = Ladder(setting, Compiled((compiled_recipe(setting),)))
     own = {

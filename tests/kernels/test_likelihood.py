@@ -38,18 +38,20 @@ def with_random_forms(problem, generator):
         forms=forms(19, 21),
         prompt=(5, 16),
         mixing=generator.normal(size=(19, features)),
-        operands=Operands(numbers, linear, affine(18), forms(len(numbers), 18) * sizes[:, None, None] / 200),
+        operands=Operands(
+            numbers, linear, affine(18), forms(len(numbers), 18) * sizes[:, None, None] / 200, (20, 16)
+        ),
     )
 
 
 def residuals(problem, design, pdf, anchor):
     def contracted(part):
-        return quadratic_forms(part.forms, pdf @ part.coordinates.matrix + part.coordinates.offset)[0]
+        (count, size), prompt = part.prompt, np.zeros_like(part.forms)
+        prompt[:count, :size, :size] = part.forms[:count, :size, :size]
+        slow = quadratic_forms(part.forms - prompt, part.coordinates(pdf), part.coordinates(anchor))[0]
+        return quadratic_forms(prompt, part.coordinates(pdf))[0] + slow
 
-    (count, size), prompt = design.prompt, np.zeros_like(design.forms)
-    prompt[:count, :size, :size] = design.forms[:count, :size, :size]
-    slow = quadratic_forms(design.forms - prompt, design.coordinates(pdf), design.coordinates(anchor))[0]
-    mixed = (contracted(replace(design, forms=prompt)) + slow) @ design.mixing
+    mixed = contracted(design) @ design.mixing
     values = design.residual + design.basis @ (pdf @ design.features.matrix + design.features.offset + mixed)
     observables, stand_ins = problem.observables, design.operands
     forms = quadratic_forms(Theory(observables).forms, pdf, anchor)[0]

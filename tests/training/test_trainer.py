@@ -12,7 +12,7 @@ from nbfit.mpi import World
 from nbfit.progress import Progress
 from nbfit.training import certificate
 from nbfit.training.certificate import LARGEST_ERROR
-from nbfit.training.ladder import TANGENTS_CYCLE, Compiled, Ladder
+from nbfit.training.ladder import TANGENTS_CYCLES, Compiled, Ladder
 from nbfit.training.preparation import prepare_ladder
 from nbfit.training.trainer import Work, train
 from tests.kernels.trainer import Theory, inverse_covariance
@@ -98,10 +98,10 @@ def test_only_a_failure_that_is_discarded_ends_on_the_whole_tables(ladder, monke
     hopeless = replace(settings, training=replace(settings.training, threshold_chi2=0, epochs=200))
     short = Ladder(ladder.setting.varied(hopeless), Compiled((crippled(ladder.recipe(0)),)))
     (kept,), (discarded,) = (trained(short, [3], discards_failures=flag) for flag in (False, True))
-    assert (kept.replica.restarts[0], discarded.replica.restarts[0]) == (2, 1)
+    assert (kept.replica.restarts[0], discarded.replica.restarts[0]) == (3, 1)
     assert not kept.replica.positive[0] and not discarded.replica.positive[0]
     (passing,) = trained(Ladder(ladder.setting, short.compiled), [3], discards_failures=True)
-    assert passing.replica.restarts[0] == 2
+    assert passing.replica.restarts[0] == 3
 
 
 def test_the_last_repairs_train_on_the_whole_tables(ladder):
@@ -109,7 +109,7 @@ def test_the_last_repairs_train_on_the_whole_tables(ladder):
     (repaired,) = trained(short, [3])
     assert repaired.replica.restarts[0] == 1
     assert repaired.replica.likelihood_error[0] <= LARGEST_ERROR
-    assert [short.rung(level).likelihood.kernel.cycle for level in (1, 2)] == [TANGENTS_CYCLE, 1]
+    assert [short.rung(level).likelihood.kernel.cycle for level in (1, 2, 3)] == [*TANGENTS_CYCLES, 1]
 
 
 def test_a_replica_that_is_never_certified_ends_on_the_exact_path(ladder, monkeypatch):
@@ -156,5 +156,5 @@ def test_a_replica_that_turns_nan_tries_the_exact_path_and_harms_no_other(ladder
     monkeypatch.setattr(PdfEvaluator, "first_weights", poisoned)
     first, broken, *others = trained(ladder)
     assert broken.replica.diverged[0] and not broken.replica.positive[0]
-    assert broken.replica.restarts[0] == 2  # on the whole tables, with tangents and without
+    assert broken.replica.restarts[0] == len(TANGENTS_CYCLES) + 1
     assert bits([first, *others]) == bits([healthy[0], *healthy[2:]])

@@ -28,7 +28,8 @@ from nbfit.training.trainer import Work
 
 DEFAULT_REPLICAS, DEFAULT_GENERATION = 8, 8
 MOST_TRIALS = 100_000
-PILOT_TRIALS = 6  # random ones, whose pilots shape the likelihood together with those of the runcard
+UNSUITED = 0.25  # repairs so far, as a share of one fold's replicas
+PILOT_TRIALS = 11  # random ones, whose pilots shape the likelihood together with those of the runcard
 
 _TRIAL = TypeAdapter(Trial)
 
@@ -104,12 +105,6 @@ class _Search:
     def __init__(self, study: Study, scan: Scan, folds: Sequence[Fold], replicas: int) -> None:
         self._study, self._scan, self._folds, self._numbers = study, scan, folds, range(1, replicas + 1)
         self._card, self._world = study.launch.card, study.launch.world
-        proposals = propose(self._card, scan.hyperscan_config, [], PILOT_TRIALS)
-        family = [self._card, *(with_changes(self._card, changes) for _, changes in proposals)]
-        self._campaigns = [
-            Campaign(f"fold {k}", f"fold_{k}", partial(study.subset, fold.fitted), {}, family=family)
-            for k, fold in enumerate(folds, 1)
-        ]
 
     def count_stored(self) -> int:
         numbers = [path.stem for path in self._study.folder.glob("trials/*.json")]
@@ -133,8 +128,14 @@ class _Search:
     @cached_property
     def _ladders(self) -> list[Ladder]:
         """Every trial trains on these."""
-        self._study.compile(self._campaigns, lambda _: True)
-        return [self._study.ladder(campaign) for campaign in self._campaigns]
+        study, proposals = self._study, propose(self._card, self._scan.hyperscan_config, [], PILOT_TRIALS)
+        family = [self._card, *(with_changes(self._card, changes) for _, changes in proposals)]
+        campaigns = [
+            Campaign(f"fold {k}", f"fold_{k}", partial(study.subset, fold.fitted), {}, family=family)
+            for k, fold in enumerate(self._folds, 1)
+        ]
+        study.compile(campaigns, lambda _: True)
+        return [study.ladder(campaign) for campaign in campaigns]
 
     @cached_property
     def _judges(self) -> list[FoldJudge]:
@@ -164,10 +165,13 @@ class _Search:
         setting = ladder.setting
         settings = {name: fit_settings(card, setting.problem) for name, card in cards.items()}
         label = f"Trials {trials[0].number} to {trials[-1].number}, fold {k + 1}"
+        # A trial's earlier folds are its pilots: if the first rung did not suit it there, it skips that.
+        finer = {_store_name(one, k) for one in trials if one.tally.repaired >= UNSUITED * len(self._numbers)}
         work = Work(
             lambda job: (job[1], setting.draw(job[1])),
             study.keep,
             lambda job: settings[job[0]],
+            first_level=lambda job: int(job[0] in finer),
             discards_failures=True,
         )
         study.launch.train(label, ladder, jobs, work)
