@@ -295,7 +295,7 @@ if __name__ == "__main__":
     parser.add_argument("--skip-full", action="store_true", help="no closure test with all data fitted")
     parser.add_argument("--truth", help="the closure tests' PDF set, in place of t0pdfset")
     parser.add_argument("--member", type=int, default=0)
-    parser.add_argument("--trials", type=int, default=48)
+    parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--folds", type=int, help="if the scan lists no partitions")
     parser.add_argument("--fold-replicas", type=int, default=4)
     parser.add_argument("--external", nargs="*", default=[], help="PDF sets to draw beside the bands")

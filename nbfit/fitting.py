@@ -113,10 +113,8 @@ def train_replicas(
 class _Run:
     def __init__(self, start: Launch, output: str | Path | None, exact: bool) -> None:
         world, card, problem = start.world, start.card, start.problem
-        settings, target = (
-            fit_settings(card, problem),
-            Path(card.name if output is None else output).expanduser(),
-        )
+        settings = fit_settings(card, problem)
+        target = Path(card.name if output is None else output).expanduser()
         self.start, self._exact = start, exact
         self.folder = folder = world.from_root(lambda: open_folder(target, card, problem, exact))
         self.setting = world.in_turn(

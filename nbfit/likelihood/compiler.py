@@ -26,7 +26,7 @@ DRAWS = 384  # random PDFs that show which combinations of data the second-order
 FORMS_SHARE, COORDINATES_SHARE, EXPANSION_SHARE, OPERANDS_SHARE = 1.3, 1.5, 0.5, 0.8
 TANGENTS_QUANTILE, TANGENTS_ERROR = 0.75, 0.03  # over the pilots' steps, unless the tolerance is larger
 CHEAP_CORNER = 16 * 32**2  # values of the forms that cost too little to be left to tangents
-WIDENING = 2.0  # see `_spread`; replicas have longer tails than a few pilots show
+WIDENING, ROUGHNESS = 2.0, 0.8  # see `_spread`; replicas have longer tails than a few pilots show
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,18 @@ class Compiler:
     """Decomposes the likelihood once, for designs with tolerances between `coarsest` and `finest`.
 
     A tolerance is the whitened error that limiting the number of features may cause, root mean square.
+    With `rough`, the designs also hold for PDFs with narrow bumps that no sample has.
     """
 
-    def __init__(self, problem: Problem, samples: Samples, coarsest: float, finest: float) -> None:
+    def __init__(
+        self, problem: Problem, samples: Samples, coarsest: float, finest: float, rough: bool = False
+    ) -> None:
         self._problem, self._samples, centre = problem, samples, samples.late.mean(axis=0)
         self._expansion = expansion = Expansion(problem, centre)
         self._missed = expansion.terms(samples.late)[1]
         self._whitened_missed = whiten(problem, self._missed.T)
         jacobian = whiten(problem, expansion.jacobian)
-        self._spread = spread = _spread(samples, centre, jacobian, problem.observables.n_functions)
+        self._spread = spread = _spread(samples, centre, jacobian, problem.observables.n_functions, rough)
         self._precision = np.empty(len(problem.central))
         for block in problem.blocks:
             self._precision[block.points] = np.sum(block.whitening**2, axis=0)
@@ -167,15 +170,16 @@ def _prompt(forms: Floats, steps: Floats, counts: Iterable[int], tolerance: floa
     return None
 
 
-def _spread(samples: Samples, centre: Floats, jacobian: Floats, n_functions: int) -> Floats:
+def _spread(samples: Samples, centre: Floats, jacobian: Floats, n_functions: int, rough: bool) -> Floats:
     """L, where LLᵀ is the covariance of finished replicas, widened to directions that the pilots missed.
 
-    The widening lets each flavour vary on its own WIDENING times as much as it did during training, as far as
-    the data allow.
+    The widening lets each flavour vary on its own WIDENING times as much as it did during training, and if
+    `rough` each value by ROUGHNESS times its own spread, as far as the data allow.
     """
     late, early = (steps.T @ steps / len(steps) for steps in (samples.late - centre, samples.early - centre))
     function = np.arange(len(centre)) % n_functions
-    prior = WIDENING * square_root((late + early) * (function[:, None] == function))
+    smooth = WIDENING**2 * (late + early) * (function[:, None] == function)
+    prior = square_root(smooth + rough * ROUGHNESS**2 * np.diag(np.diag(late)))
     pulls = jacobian @ prior
     return square_root(late + prior @ np.linalg.solve(np.eye(len(centre)) + pulls.T @ pulls, prior.T))
 

@@ -35,9 +35,8 @@ def write_evolved(
             write_member(partial, pdfs, index, {"PdfType": "replica", "FromMCReplica": numbers[index]})
 
     in_threads(write_replica, len(numbers), threads)
-    write_whole(
-        folder / "nnfit" / f"{name}.info", info_text(pdfs, "REPLACE_NREP")
-    )  # NNPDF's postfit fills it in
+    # NNPDF's postfit fills in the number of members.
+    write_whole(folder / "nnfit" / f"{name}.info", info_text(pdfs, "REPLACE_NREP"))
 
     with replaced_folder(folder / "postfit") as postfit:
         members = postfit / name

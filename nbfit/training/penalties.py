@@ -32,8 +32,8 @@ def assemble_penalties(
     weights, bounds = np.ones(sizes.sum()), np.full(sizes.sum(), np.inf)
     for penalty in problem.penalties:
         if penalty.name == SMALL_X_PENALTY:
-            own, size = slice(penalty.start - n_data, penalty.stop - n_data), penalty.stop - penalty.start
-            weights[own], bounds[own] = SMALL_X_WEIGHTS.flat[:size], SMALL_X_BOUNDS.flat[:size]
+            own = slice(penalty.start - n_data, penalty.stop - n_data)
+            weights[own], bounds[own] = SMALL_X_WEIGHTS.flat, SMALL_X_BOUNDS.flat
     return Penalties(
         is_positivity=per_point(is_positivity),
         initial=per_point([schedule.initial for schedule in training.schedules], weights[rows]),

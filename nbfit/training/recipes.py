@@ -1,5 +1,6 @@
 """Choosing each compiled rung's ranks, quadrature and penalty points by their errors on pilot replicas."""
 
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -12,6 +13,7 @@ from nbfit.likelihood.exact_values import pdf_vectors, predict, whiten
 from nbfit.likelihood.subspaces import typical_length
 from nbfit.model.evaluation import Evaluation, PdfEvaluator
 from nbfit.model.input_map import build_input_map
+from nbfit.model.parameters import count_weights
 from nbfit.model.quadrature import halving_steps, interpolating_rule
 from nbfit.problem.definition import Problem
 from nbfit.training.batch import Trained
@@ -24,13 +26,26 @@ from nbfit.training.setting import Setting
 STUCK, LOST = 1.1, 1.6
 HELD_OUT_EVERY = 4
 TOLERANCES = (0.04, 0.034, 0.029, 0.024, 0.02, 0.016, 0.012, 0.008)  # tried in turn for the first rung
-QUANTILE, TARGET_ERROR = 0.85, 0.05  # this share of the held-out pilots' errors must lie within the target
+QUANTILE = 0.85  # this share of the held-out pilots' errors must lie within `Demands.design_error`
 # A design of fewer values costs less than a small network, so it is refined anyway, and saves repairs.
 CHEAP_SIZE, CHEAP_TOLERANCE = 192, 0.012
 FIRST_CYCLE = 64  # epochs between contractions of the positivity tables
 REPAIRS = ((0.4, 32), (0.125, 8))  # each later rung's tolerance over the first one's, and its cycle
-QUADRATURE_ERROR = 0.035  # of the first rung
 WATCHED_SIGMAS = 8.0  # the first rung leaves out positivity points that stay further than this from zero
+
+
+@dataclass(frozen=True)
+class Demands:
+    """On the first rung."""
+
+    rough: bool  # see `Compiler`
+    design_error: float
+    quadrature_error: float
+
+
+# Larger networks now and then grow bumps one or two nodes wide, which few pilots show. So may any trial.
+SMALL_NETWORK = 2000  # weights
+SMOOTH, FLEXIBLE = Demands(False, 0.05, 0.035), Demands(True, 0.04, 0.01)
 
 
 def choose_recipes(setting: Setting, pilots: list[Trained]) -> tuple[Recipe, ...]:
@@ -43,11 +58,15 @@ def choose_recipes(setting: Setting, pilots: list[Trained]) -> tuple[Recipe, ...
     typical, fitting = (
         list(compress(pilots, chi2 <= max(most * good, np.median(chi2)))) for most in (STUCK, LOST)
     )
-    first, tolerance = _first_design(problem, typical)
+    is_flexible = setting.settings.trials or count_weights(setting.settings.model) > SMALL_NETWORK
+    demands = FLEXIBLE if is_flexible else SMOOTH
+    first, tolerance = _first_design(problem, typical, demands)
     watched = _watched(problem, pilot_samples(typical))
-    recipes = [Recipe(first, FIRST_CYCLE, _Quadratures(setting, typical).coarsest(QUADRATURE_ERROR), watched)]
+    recipes = [
+        Recipe(first, FIRST_CYCLE, _Quadratures(setting, typical).coarsest(demands.quadrature_error), watched)
+    ]
     compiler = Compiler(
-        problem, pilot_samples(fitting), tolerance * REPAIRS[0][0], tolerance * REPAIRS[-1][0]
+        problem, pilot_samples(fitting), tolerance * REPAIRS[0][0], tolerance * REPAIRS[-1][0], rough=True
     )
     for share, cycle in REPAIRS:
         design = compiler.with_operands(compiler.design(share * tolerance), share * tolerance)
@@ -62,19 +81,19 @@ def _late_chi2(problem: Problem, pilots: list[Trained]) -> Floats:
     return np.asarray(np.sum(whiten(problem, residuals.T) ** 2, axis=0))
 
 
-def _first_design(problem: Problem, pilots: list[Trained]) -> tuple[Design, float]:
+def _first_design(problem: Problem, pilots: list[Trained], demands: Demands) -> tuple[Design, float]:
     """The coarsest design made from some pilots that suits the others, and its tolerance."""
     held_out = Probes(problem, pilot_samples(pilots[::HELD_OUT_EVERY]).late)
     # However few they are, one of them alone does not decide.
     quantile = max(0.5, min(QUANTILE, 1 - 1.1 / len(pilots[::HELD_OUT_EVERY])))
     others = [pilot for i, pilot in enumerate(pilots) if i % HELD_OUT_EVERY]
-    compiler = Compiler(problem, pilot_samples(others), TOLERANCES[0], TOLERANCES[-1])
+    compiler = Compiler(problem, pilot_samples(others), TOLERANCES[0], TOLERANCES[-1], demands.rough)
     for tolerance in TOLERANCES:
         design = compiler.design(tolerance)
         size = len(design.features.offset) + len(design.coordinates.offset) + len(design.kept)
         if size < CHEAP_SIZE and tolerance > CHEAP_TOLERANCE:
             continue
-        if np.quantile(held_out.errors(design), quantile) <= TARGET_ERROR:
+        if np.quantile(held_out.errors(design), quantile) <= demands.design_error:
             break
     return compiler.with_operands(design, tolerance), tolerance
 

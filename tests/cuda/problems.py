@@ -15,7 +15,7 @@ DIS, HADRONIC, STEP = 12, 4, 8.0
 N_DATA = DIS + HADRONIC
 # Operands are shared between points, on both sides of an operation.
 DERIVED = {1: (RATIO, 1, 2), 3: (MINUS_ABS, 2, 12), 12: (RATIO, 12, 13), 14: (MINUS_ABS, 14, 13)}
-PENALTY_OPERANDS = [4, 5, 15, 6, 7, *range(9)]
+PENALTY_OPERANDS = [4, 5, 15, 6, 7, *range(12), 0, 1, 2]
 
 
 def tiny_setting(model=None, **training):
@@ -24,7 +24,7 @@ def tiny_setting(model=None, **training):
     problem, settings = setting.problem, setting.settings
     points = [DERIVED.get(i, (SINGLE, i, i)) for i in range(N_DATA)]
     points = np.array(points + [(SINGLE, i, i) for i in PENALTY_OPERANDS])
-    kinds = ("a", "positivity", 0, 3), ("b", "positivity", 3, 5), (SMALL_X_PENALTY, "integrability", 5, 14)
+    kinds = ("a", "positivity", 0, 3), ("b", "positivity", 3, 5), (SMALL_X_PENALTY, "integrability", 5, 20)
     problem = replace(
         problem,
         observables=replace(problem.observables, operation=points[:, 0], operands=points[:, 1:]),

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from nbfit.likelihood.accuracy import Probes
 from nbfit.likelihood.compiler import Compiler
+from nbfit.likelihood.design import exact_design
+from nbfit.likelihood.exact_values import whiten
 from nbfit.problem.definition import RATIO
 
 TOLERANCES = (0.3, 0.03, 0.003)
@@ -13,6 +17,19 @@ def designs(flown):
     problem, samples, _ = flown
     compiler = Compiler(problem, samples, TOLERANCES[0], TOLERANCES[-1])
     return [compiler.with_operands(compiler.design(tolerance), tolerance) for tolerance in TOLERANCES]
+
+
+def test_probes_measure_the_whitened_length_of_all_errors(flown, designs):
+    (problem, _, others), design = flown, designs[-1]
+    probes, pull = Probes(problem, others.late), np.zeros(len(problem.central))
+    assert probes.errors(exact_design(problem)).max() < 1e-6
+    pull[np.setdiff1d(np.arange(len(pull)), design.kept)] = 0.5
+    shifted = replace(design, residual=design.residual + pull * problem.central)
+    expected = np.linalg.norm(whiten(problem, pull * problem.central))
+    assert probes.errors(shifted) == pytest.approx(expected, abs=1.001 * probes.errors(design).max())
+    stand_ins = designs[1].operands
+    blunt = replace(designs[1], operands=replace(stand_ins, forms=0 * stand_ins.forms))
+    assert np.median(probes.errors(blunt)) > np.median(probes.errors(designs[1]))
 
 
 def test_errors_on_other_replicas_follow_the_tolerance(flown, designs):

@@ -8,6 +8,7 @@ import yaml
 import nbfit
 from nbfit.data.package import package_folder
 from nbfit.errors import InputError
+from nbfit.launch import Launch
 from nbfit.problem.prepare import prepare_problem
 from nbfit.runcard import load_runcard
 from nbfit.runcard.scan_keys import read_scan
@@ -15,9 +16,11 @@ from nbfit.studies.hyperopt import running
 from nbfit.studies.hyperopt.folds import list_folds
 from nbfit.studies.hyperopt.space import propose, with_changes
 from nbfit.studies.study import Study
+from nbfit.training.ladder import Compiled, Ladder
 from nbfit.training.rung import Rung
 from tests.report.pages import ParsedPage
 from tests.studies.cards import CDF, CMS, SLAC_D, run_on_two_ranks, small_card
+from tests.training.recipes import crippled
 
 SPACE = {
     "stopping": {"min_epochs": 300, "max_epochs": 500, "min_patience": 0.1, "max_patience": 0.4},
@@ -140,6 +143,35 @@ def test_equal_trials_get_equal_losses_and_leave_nothing_behind(toy, tmp_path, m
     losses = {(one.parameters["nodes_per_layer"][0], one.loss) for one in result.trials}
     assert len(losses) == len({loss for _, loss in losses}) == 2
     assert rungs[0] == rungs[1]
+
+
+def test_a_trial_that_the_first_rung_did_not_suit_skips_it_in_later_folds(toy, tmp_path, monkeypatch):
+    ladder, train, levels = Study.ladder, Launch.train, []
+
+    def spoilt(study, campaign):
+        own = ladder(study, campaign)
+        first, *others = own.compiled.recipes
+        return Ladder(own.setting, Compiled((crippled(first) if is_spoilt else first, *others)))
+
+    def recorded(launch, label, ladder, jobs, work):
+        levels.append({work.first_level(job) for job in jobs})
+        train(launch, label, ladder, jobs, work)
+
+    monkeypatch.setattr(Study, "ladder", spoilt)
+    monkeypatch.setattr(Launch, "train", recorded)
+    card = scan_card(toy, tmp_path, parameters={"threshold_chi2": 100})
+    for is_spoilt in (True, False):
+        nbfit.hyperopt(card, 1, 8, output=tmp_path / str(is_spoilt), progress=False)
+    assert levels == [{0}, {1}, {0}, {0}]
+
+
+def test_all_initializers_are_those_of_n3fit(toy, tmp_path):
+    def read(names):
+        card = scan_card(toy, tmp_path, hyperscan_config={"architecture": {"initializers": names}})
+        return read_scan(load_runcard(card)).hyperscan_config.architecture.initializers
+
+    assert read("ALL") == ("glorot_normal", "glorot_uniform", "random_uniform")
+    assert read(["spread"]) == ("spread",)
 
 
 def test_proposals_stay_in_range_and_close_in_on_the_least_loss(toy, tmp_path):

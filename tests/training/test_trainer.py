@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nbfit.likelihood.design import Affine
 from nbfit.likelihood.exact_values import whiten
 from nbfit.model.evaluation import PdfEvaluator
 from nbfit.mpi import World
@@ -16,6 +15,7 @@ from nbfit.training.ladder import TANGENTS_CYCLES, Compiled, Ladder
 from nbfit.training.preparation import prepare_ladder
 from nbfit.training.trainer import Work, train
 from tests.kernels.trainer import Theory, inverse_covariance
+from tests.training.recipes import crippled
 
 NUMBERS = range(1, 7)
 
@@ -40,18 +40,6 @@ def trained(ladder, numbers=NUMBERS, threads=1, **options):
 
 def bits(assessed):
     return [replace(one.replica, restarts=one.replica.number).to_records().tobytes() for one in assessed]
-
-
-def crippled(recipe, features=24):
-    """The leading features alone, and no second-order term."""
-    design = recipe.design
-    kept = Affine(design.features.matrix[:, :features], design.features.offset[:features])
-    changes = {
-        "features": kept,
-        "basis": design.basis[:, :features],
-        "mixing": 0 * design.mixing[:, :features],
-    }
-    return replace(recipe, design=replace(design, **changes))
 
 
 def test_reported_numbers_are_exact(ladder):
@@ -102,6 +90,19 @@ def test_only_a_failure_that_is_discarded_ends_on_the_whole_tables(ladder, monke
     assert not kept.replica.positive[0] and not discarded.replica.positive[0]
     (passing,) = trained(Ladder(ladder.setting, short.compiled), [3], discards_failures=True)
     assert passing.replica.restarts[0] == 3
+
+
+def test_a_job_may_start_on_a_higher_rung(ladder):
+    good = Ladder(ladder.setting, Compiled((ladder.recipe(1),)))
+    both = Ladder(ladder.setting, Compiled((crippled(ladder.recipe(0)), ladder.recipe(1))))
+    mixed, direct = trained(both, first_level=lambda number: number % 2), trained(good)
+    assert bits(mixed[::2]) == bits(direct[::2])
+    extra = [
+        one.replica.restarts[0] - other.replica.restarts[0] for one, other in zip(mixed, direct, strict=True)
+    ]
+    assert extra[::2] == [0, 0, 0] and all(one.replica.restarts[0] for one in mixed[1::2])
+    exact = Ladder(ladder.setting, Compiled())
+    assert bits(trained(exact, [1], first_level=lambda _: 1)) == bits(trained(exact, [1]))
 
 
 def test_the_last_repairs_train_on_the_whole_tables(ladder):
