@@ -38,16 +38,16 @@ diagonal_frac: 0.75
 
 parameters:
   input: ecdf
-  feature_scaling_points: 18
+  feature_scaling_points: 17
   prefactor: none
-  nodes_per_layer: [58, 59, 52, 48, 8]
-  activation_per_layer: [modified_tanh, modified_tanh, modified_tanh, modified_tanh, linear]  # |z| tanh z
-  initializer: glorot_normal
-  optimizer: {optimizer_name: Nadam, learning_rate: 1.732e-3, clipnorm: 6.692e-5}
-  epochs: 30996
+  nodes_per_layer: [44, 23, 29, 40, 8]
+  activation_per_layer: [tanh, tanh, tanh, tanh, linear]
+  initializer: spread
+  optimizer: {optimizer_name: Nadam, learning_rate: 1.202e-3, clipnorm: 3.836e-6}
+  epochs: 31857
   stopping_patience: 0.35
   threshold_chi2: 3.5
-  positivity: {initial: 36.25}
+  positivity: {initial: 46.99}
   integrability: {initial: 10}
 
 fitting:

@@ -71,7 +71,7 @@ def test_predictions_agree_with_nnpdf_theory(realdata):
 
 
 @pytest.mark.parametrize(
-    ("option", "widths"), [("paper", (59, 49, 48, 42, 8)), ("tuned", (58, 59, 52, 48, 8))]
+    ("option", "widths"), [("paper", (59, 49, 48, 42, 8)), ("tuned", (44, 23, 29, 40, 8))]
 )
 def test_the_other_cards_fit_the_same_data(tmp_path, option, widths):
     card = load_runcard(nbfit.init(tmp_path / "card.yml", **{option: True}))
