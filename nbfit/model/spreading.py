@@ -51,7 +51,7 @@ def _activated(activation: int, sums: Floats) -> Floats:
     nodes[:] = sums.ravel()
     if activation != LINEAR:
         activate_layer(activation, nodes, slopes, 0, *sums.shape)
-    return nodes.reshape(sums.shape)
+    return np.reshape(nodes, sums.shape)
 
 
 def _make_integrable(settings: ModelSettings, last_layers: tuple[Floats, ...], rises: list[Floats]) -> None:

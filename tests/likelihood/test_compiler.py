@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nbfit.likelihood.accuracy import Probes
-from nbfit.likelihood.compiler import Compiler
+from nbfit.likelihood.compiler import Compiler, _prompt
 from nbfit.likelihood.design import exact_design
 from nbfit.likelihood.exact_values import whiten
 from nbfit.problem.definition import RATIO
@@ -49,3 +49,22 @@ def test_a_looser_tolerance_gives_a_smaller_design(flown, designs):
     assert len(kept[0]) < len(kept[2])
     assert np.all(problem.observables.operation[kept[2]] == RATIO)
     assert designs[1].operands is not None
+
+
+def test_a_rough_design_holds_for_a_bump_that_no_pilot_has(flown):
+    problem, samples, others = flown
+    bumps = np.random.default_rng(0).random(others.late.shape) < 0.02
+    probes = Probes(problem, others.late + 3 * bumps * samples.late.std(axis=0))
+    smooth, rough = (
+        np.median(probes.errors(Compiler(problem, samples, 0.03, 0.03, flag).design(0.03)))
+        for flag in (False, True)
+    )
+    assert rough < smooth / 2, (rough, smooth)
+
+
+def test_only_a_thrifty_corner_leaves_out_the_steps_that_oscillate_most():
+    """Six steps in ten move the leading 80 coordinates, and the others the leading 96."""
+    forms, steps = np.zeros((64, 144, 144)), np.zeros((10, 144))
+    forms[:32], steps[:6, :80], steps[6:, :96] = np.eye(144), 1, 1
+    corners = [_prompt(forms, steps, range(0, 65, 8), 0.01, thrifty) for thrifty in (False, True)]
+    assert corners == [(32, 96), (32, 80)]
