@@ -10,7 +10,7 @@ from nbfit.arrays import Bools, Floats
 from nbfit.data.covariance import correlation_groups, rescaled_systematics
 from nbfit.data.measurements import Measurement, load_measurement
 from nbfit.problem.building import list_datasets, quoted_covariance
-from nbfit.problem.definition import Observables, Problem, TheoryCovariance
+from nbfit.problem.definition import Observables, Problem, QuotedCovariance, TheoryCovariance
 from nbfit.problem.forms import Panels
 from nbfit.problem.matrices import build_matrices
 from nbfit.records import digest
@@ -49,6 +49,7 @@ def vary(
     *,
     keep: Collection[str] | None = None,
     t0: Floats | None = None,
+    quoted: bool = True,
 ) -> Problem:
     """`problem` with these data. It keeps its x-grid, its penalties and the nodes of its input maps.
 
@@ -60,6 +61,8 @@ def vary(
         The datasets that remain; by default all.
     t0 : (n_data,)
         Predictions for all of `problem`, in place of those of the runcard's t0 set.
+    quoted
+        Whether to build the covariances for quoting χ². They take most of the time, and training needs none.
     """
     keep = [dataset.name for dataset in problem.datasets] if keep is None else keep
     points = points_of(problem, keep)
@@ -71,6 +74,10 @@ def vary(
     dropped = len(points) - len(central)
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         blocks, sampler = build_matrices(card, data, groups, t0, theory)
+        experimental, with_t0 = (
+            quoted_covariance(data, datasets, one) if quoted else QuotedCovariance((), ())
+            for one in (None, t0)
+        )
         return replace(
             problem,
             key=digest(problem.key, card.data_fingerprint(), points, central, t0),
@@ -85,8 +92,8 @@ def vary(
             blocks=blocks,
             sampler=sampler,
             theory_covariance=theory,
-            experimental=quoted_covariance(data, datasets, None),
-            t0=quoted_covariance(data, datasets, t0),
+            experimental=experimental,
+            t0=with_t0,
         )
 
 

@@ -104,11 +104,11 @@ class Study:
         return load_data(self.launch.card, self.launch.problem)
 
     def subset(self, keep: Collection[str], t0: Floats | None = None) -> Problem:
-        """Any rank can call this alone."""
+        """For training only: χ² is quoted from the whole problem. Any rank can call this alone."""
         problem = self.launch.problem
         if t0 is None and len(keep) == len(problem.datasets):
             return problem
-        return vary(self.launch.card, problem, self.data, keep=keep, t0=t0)
+        return vary(self.launch.card, problem, self.data, keep=keep, t0=t0, quoted=False)
 
     def store(self, name: str) -> FitFolder:
         return FitFolder(self.folder / "fits" / name, name)
