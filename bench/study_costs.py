@@ -116,7 +116,7 @@ if __name__ == "__main__":
     parser.add_argument("--replicas", type=int, default=100, help="of each future and impact fit")
     parser.add_argument("--trials", type=int, default=64)
     parser.add_argument("--fold-replicas", type=int, default=4)
-    parser.add_argument("--sample", type=int, default=4, help="how many trials, or datasets to leave out")
+    parser.add_argument("--sample", type=int, default=8, help="how many trials, or datasets to leave out")
     arguments = parser.parse_args()
     for study in arguments.studies:
         if (output := arguments.folder / study).exists():

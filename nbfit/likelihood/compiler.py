@@ -25,8 +25,7 @@ DRAWS = 384  # random PDFs that show which combinations of data the second-order
 # The other approximations' tolerances over that of the features, set by what each saves in an epoch.
 FORMS_SHARE, COORDINATES_SHARE, EXPANSION_SHARE, OPERANDS_SHARE = 1.3, 1.5, 0.5, 0.8
 TANGENTS_QUANTILE, TANGENTS_ERROR = 0.75, 0.03  # over the pilots' steps, unless the tolerance is larger
-# Values of the forms: too few to be worth leaving to tangents, and too many for the second-level cache.
-CHEAP_CORNER, DEAR_CORNER = 16 * 32**2, 32 * 64**2
+CHEAP_CORNER = 16 * 32**2  # values of the forms that cost too little to be left to tangents
 WIDENING, ROUGHNESS = 2.0, 0.8  # see `_spread`; replicas have longer tails than a few pilots show
 
 
@@ -75,8 +74,8 @@ class Compiler:
         axes = axes[:, : rank(self._coordinate_variances, COORDINATES_SHARE * finest)]
         self._forms = axes.T @ curvature @ axes
 
-    def design(self, tolerance: float, thrifty: bool = False) -> Design:
-        """One whose kept points use their own tables. See `_prompt` for `thrifty`."""
+    def design(self, tolerance: float) -> Design:
+        """One whose kept points use their own tables."""
         problem, expansion = self._problem, self._expansion
         kept = np.union1d(self._kept(tolerance), self._always_kept)
         expanded = np.ones(len(problem.central))
@@ -102,6 +101,7 @@ class Compiler:
             self._coordinates[:, :n_coordinates],
             self._forms[:n_forms, :n_coordinates, :n_coordinates],
         )
+        counts = range(0, n_forms + 1, BLOCK // 2)
         return Design(
             coordinates=self._centred(coordinates),
             forms=forms,
@@ -110,13 +110,7 @@ class Compiler:
             basis=unwhiten(problem, directions) * expanded[:, None],
             residual=(expansion.values - problem.central) * expanded,
             kept=kept,
-            prompt=_prompt(
-                forms,
-                self._samples.steps @ coordinates,
-                range(0, n_forms + 1, BLOCK // 2),
-                tolerance,
-                thrifty,
-            ),
+            prompt=_prompt(forms, self._samples.steps @ coordinates, counts, tolerance),
         )
 
     def with_operands(self, design: Design, tolerance: float) -> Design:
@@ -159,14 +153,8 @@ class Compiler:
         return np.sort(order[:count])
 
 
-def _prompt(
-    forms: Floats, steps: Floats, counts: Iterable[int], tolerance: float, thrifty: bool = False
-) -> Corner:
-    """The smallest corner of the forms without which their tangents hold over (n, k) steps in z.
-
-    If `thrifty`, a corner too large for the cache need only suit the median step: the replicas that oscillate
-    most are then left to a later rung, instead of slowing all others.
-    """
+def _prompt(forms: Floats, steps: Floats, counts: Iterable[int], tolerance: float) -> Corner:
+    """The smallest corner of the forms without which their tangents hold over (n, k) steps in z."""
     missed = contracted(forms, steps)
     corners = itertools.product(counts, range(0, forms.shape[1] + 1, BLOCK))
     for values, count, size in sorted((count * size**2, count, size) for count, size in corners):
@@ -176,8 +164,7 @@ def _prompt(
             continue
         rest = missed.copy()
         rest[:, :count] -= contracted(forms[:count, :size, :size], steps[:, :size])
-        quantile = 0.5 if thrifty and values > DEAR_CORNER else TANGENTS_QUANTILE
-        if np.quantile(np.linalg.norm(rest, axis=1), quantile) <= max(TANGENTS_ERROR, tolerance):
+        if np.quantile(np.linalg.norm(rest, axis=1), TANGENTS_QUANTILE) <= max(TANGENTS_ERROR, tolerance):
             return count, size
     return None
 

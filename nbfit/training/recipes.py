@@ -1,6 +1,6 @@
 """Choosing each compiled rung's ranks, quadrature and penalty points by their errors on pilot replicas."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -41,13 +41,11 @@ class Demands:
     design_error: float
     quadrature_error: float
     rough: bool = False  # see `Compiler`
-    thrifty: bool = False  # see `Compiler.design`
 
 
 # Larger networks now and then grow bumps one or two nodes wide, which few pilots show. So may any trial.
 SMALL_NETWORK = 2000  # weights
 SMOOTH, FLEXIBLE = Demands(0.05, 0.035), Demands(0.04, 0.01, rough=True)
-MIXED = replace(FLEXIBLE, thrifty=True)
 
 
 def choose_recipes(setting: Setting, pilots: list[Trained]) -> tuple[Recipe, ...]:
@@ -61,7 +59,7 @@ def choose_recipes(setting: Setting, pilots: list[Trained]) -> tuple[Recipe, ...
         list(compress(pilots, chi2 <= max(most * good, np.median(chi2)))) for most in (STUCK, LOST)
     )
     is_small = count_weights(setting.settings.model) <= SMALL_NETWORK
-    demands = MIXED if setting.settings.trials else SMOOTH if is_small else FLEXIBLE
+    demands = SMOOTH if is_small and not setting.settings.trials else FLEXIBLE
     first, tolerance = _first_design(problem, typical, demands)
     watched = _watched(problem, pilot_samples(typical))
     recipes = [
@@ -91,7 +89,7 @@ def _first_design(problem: Problem, pilots: list[Trained], demands: Demands) -> 
     others = [pilot for i, pilot in enumerate(pilots) if i % HELD_OUT_EVERY]
     compiler = Compiler(problem, pilot_samples(others), TOLERANCES[0], TOLERANCES[-1], demands.rough)
     for tolerance in TOLERANCES:
-        design = compiler.design(tolerance, demands.thrifty)
+        design = compiler.design(tolerance)
         size = len(design.features.offset) + len(design.coordinates.offset) + len(design.kept)
         if size < CHEAP_SIZE and tolerance > CHEAP_TOLERANCE:
             continue

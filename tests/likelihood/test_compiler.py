@@ -62,9 +62,9 @@ def test_a_rough_design_holds_for_a_bump_that_no_pilot_has(flown):
     assert rough < smooth / 2, (rough, smooth)
 
 
-def test_only_a_thrifty_corner_leaves_out_the_steps_that_oscillate_most():
-    """Six steps in ten move the leading 80 coordinates, and the others the leading 96."""
+def test_the_prompt_corner_is_the_smallest_that_holds_most_steps():
     forms, steps = np.zeros((64, 144, 144)), np.zeros((10, 144))
-    forms[:32], steps[:6, :80], steps[6:, :96] = np.eye(144), 1, 1
-    corners = [_prompt(forms, steps, range(0, 65, 8), 0.01, thrifty) for thrifty in (False, True)]
-    assert corners == [(32, 96), (32, 80)]
+    forms[:32], steps[:, :48], steps[9] = np.eye(144), 1, 1
+    assert _prompt(forms, steps, range(0, 65, 8), 0.01) == (32, 48)
+    steps[6:, :96] = 1
+    assert _prompt(forms, steps, range(0, 65, 8), 0.01) == (32, 96)
