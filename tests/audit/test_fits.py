@@ -28,7 +28,7 @@ def test_a_fit_warns_as_check_does_and_leaves_out_a_dataset_that_is_all_cut(toy,
     said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("warning: ")]
     assert said == [f"warning: {line}" for line in nbfit.check(card).warnings]
     assert f"{TOP} is left out" in said[1]
-    assert TOP not in fit.chi2.datasets and fit.replicas.chi2.max() < 2
+    assert TOP not in fit.chi2.datasets and fit.members.chi2.max() < 2
     without = toy.card(tmp_path, "without", dataset_inputs=toy.settings["dataset_inputs"][:-1])
     np.testing.assert_allclose(fit.replicas.chi2, exact_chi2(without, fit.replicas), rtol=1e-9)
 
