@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a checkout, `kernels/` and `mpi/` sit beside this package instead of inside it.
 _root = Path(__file__).parent.parent
